@@ -183,18 +183,16 @@ def test_candidates_are_scored_on_the_base_of_the_evaluation(tmp_path):
         assert saved.iloc[:, n].mean() == pytest.approx(evaluated.mean())
 
 
-def test_a_factor_of_a22_is_made_only_within_its_limit():
-    from blupnb.linalg.ordering import Cost
-
+def test_an_iteration_for_a22_stops_at_the_accuracy_asked_for():
     rng, born = np.random.default_rng(1), np.arange(3000) // 500
     sire, dam = (
         np.where(born > 0, 500 * born - 499 + rng.integers(*among, 3000), 0) for among in [(0, 20), (20, 500)]
     )
     A = Additive(pd.DataFrame({"id": np.arange(1, 3001), "sire": sire, "dam": dam}))
     operator, x = SubsetInverse(A, np.arange(2500, 3000), factor_up_to=0), rng.normal(size=500)
-    operator.factorise(Cost(flops=1))
-    assert not operator._factored
     iterated = operator.dot(x)
-    operator.prepare_for_many_products()
-    assert operator._factored
+    for accuracy in (1e-3, 1e-6):
+        error = np.linalg.norm(operator.dot(x, accuracy) - iterated) / np.linalg.norm(iterated)
+        assert accuracy / 1000 < error < 3 * accuracy
+    operator.factorise()
     np.testing.assert_allclose(operator.dot(x), iterated, atol=1e-9)

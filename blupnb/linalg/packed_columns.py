@@ -101,7 +101,7 @@ def _by_marker(packed: Array, values: Array, x: Array, tables: Array, out: Array
             prefetch(codes, place + AHEAD * size + TABLES - 1)
             _look_up(codes, place, 1, tables, out, marker)
 
-# %% ../../nbs/library/linalg/24_packed_columns.ipynb #47ffef4b
+# %% ../../nbs/library/linalg/24_packed_columns.ipynb #7fa3cfac
 # The codes stand for 2, missing, 1 and 0. The rows: a constant, the count less one, missing, heterozygous.
 CODINGS = np.array([[1.0, 1, 1, 1], [1, 0, 0, -1], [0, 1, 0, 0], [0, 0, 1, 0]])
 MISSING = 2
@@ -142,7 +142,10 @@ def columns_product(packed: Array, rows: int, values: Array, g: Array) -> Array:
 
 def transposed_columns_product(packed: Array, values: Array, x: Array, complete: bool = False) -> Array:
     "W' @ x, likewise. `complete` says that no call is missing."
-    packed, weights = read_only(packed), values @ np.linalg.inv(CODINGS)
+    packed = read_only(packed)
+    weights = np.einsum(
+        "jc,ci->ji", values, np.linalg.inv(CODINGS)
+    )  # not BLAS, whose idle threads would spin
 
     whole = packed.shape[1] // TABLES * TABLES
     tail = np.zeros((len(packed), TABLES), np.uint8)  # a copy, so as not to read past the end

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ByMarker', 'BaseFrequencies', 'MarkerRelationship', 'Genomic', 'WeightedGenomic', 'genomic', 'g_matrix']
 
-# %% ../../../nbs/library/relationships/markers/10_genomic.ipynb #a7ae5b1b
+# %% ../../../nbs/library/relationships/markers/10_genomic.ipynb #d42cb925
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -18,6 +18,7 @@ import pandas as pd
 from ...data.genotypes.alleles import align, require_calls
 from ...data.genotypes.files import GenotypeSource, as_genotypes
 from ...data.genotypes.genotypes import Genotypes
+from ...linalg.columns import orthonormal
 from ...linalg.packed import MarkerMatrix, centred
 from ...linalg.scaled import Scaled
 from ..base import Candidates, require_dense
@@ -81,7 +82,8 @@ def _kept_frequencies(genotypes: Genotypes, base_freq: BaseFrequencies | None) -
         notes.append(f"Missing calls filled with their marker's mean: {filled:,}")
     return np.where(used, p, np.nan), notes
 
-# %% ../../../nbs/library/relationships/markers/10_genomic.ipynb #9ac00f45
+# %% ../../../nbs/library/relationships/markers/10_genomic.ipynb #4031bcb0
+_THINNING, _PROBE_PASSES, _LOST_IN_ROUNDING = 8, 2, 1e-6  # every eighth marker shows the families and breeds
 _ALWAYS_FORMED, _MOST_FORMED = 2000, 10_000  # ids for which many products repay forming the matrix
 
 
@@ -148,13 +150,23 @@ class MarkerRelationship(DenseRelationship):
         return self.weight * gram + self.ridge * np.eye(len(rows))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        by_markers = self.weighted(self.centred).dot(rng.standard_normal((self.centred.shape[1], count)))
+        effects = rng.standard_normal((self.centred.shape[1], count)).astype(np.float32)  # ample, and quicker
+        by_markers = self.weighted(self.centred).dot(effects)
         own = rng.standard_normal((len(self), count))
         return np.sqrt(self.weight) * by_markers + np.sqrt(self.ridge) * own
 
     def marker_effects(self, weights: Array) -> Array:
         "The effects of the markers behind u = K @ `weights`; zero for a dropped marker."
         return self.weight * self.centred.rdot(weights)
+
+    def probes(self, count: int, rng: np.random.Generator) -> Array:
+        W, columns = self.weighted(self.code(self.genotypes)), super().probes(count, rng)
+        if W.shape[1] >= _THINNING * 2 * count:
+            for first in range(_PROBE_PASSES):
+                thinned = W.part(np.arange(first, W.shape[1], _THINNING))
+                columns = thinned.dot(thinned.rdot(columns))
+                columns = columns @ orthonormal(columns.T @ columns, _LOST_IN_ROUNDING)
+        return columns
 
     def prepare_for_many_products(self) -> None:
         n = len(self)

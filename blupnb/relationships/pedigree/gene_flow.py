@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['GeneFlow']
 
-# %% ../../../nbs/library/relationships/pedigree/05_gene_flow.ipynb #291c786a
+# %% ../../../nbs/library/relationships/pedigree/05_gene_flow.ipynb #cda92874
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from ...data.pedigree.pedigree import Pedigree, mark_ancestors
 from ...support.kernels import AHEAD, Array, kernel, prefetch
@@ -43,7 +44,7 @@ def _to_ancestors(sire: Array, dam: Array, dam_share: float, x: Array, width: in
 def _width(x: Array) -> int | None:
     return None if x.shape[1] == 1 else x.shape[1]  # None compiles apart, to a faster loop for one column
 
-# %% ../../../nbs/library/relationships/pedigree/05_gene_flow.ipynb #46c7cfd8
+# %% ../../../nbs/library/relationships/pedigree/05_gene_flow.ipynb #4355073b
 @dataclass(frozen=True)
 class GeneFlow:
     """The matrix T, held as each animal's parents.
@@ -81,6 +82,17 @@ class GeneFlow:
         "Overwrite the matrix `x` with T' x, and return it."
         _to_ancestors(self.sire, self.dam, self.dam_share, x, _width(x))
         return x
+
+    def deviations(self, rows: Array, units: Array) -> sparse.csr_array:
+        "These `rows` of the inverse of T, which takes off the parent average, each divided by its unit."
+        no_parents = np.full(self.sources, -1, np.int32)
+        sire, dam = np.append(self.sire, no_parents), np.append(self.dam, no_parents)
+        members = np.column_stack([rows, sire[rows], dam[rows]])
+        weights, known = np.outer(1 / units, [1, -0.5, -self.dam_share]), members >= 0
+        starts = np.append(0, np.cumsum(known.sum(axis=1)))
+        matrix = sparse.csr_array((weights[known], members[known], starts), (len(rows), len(self)))
+        matrix.sum_duplicates()  # a selfed plant has one parent twice
+        return matrix
 
     def ancestors(self, positions: Array) -> Array:
         "The sorted positions of these animals, of all their ancestors and of the sources."

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Parents', 'Mendelian']
 
-# %% ../../../nbs/library/relationships/pedigree/45_mendelian.ipynb #00b2af32
+# %% ../../../nbs/library/relationships/pedigree/45_mendelian.ipynb #bf29ec9b
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -104,7 +105,7 @@ def _own_information(starts: Array, columns: Array, values: Array, blocks: Array
                 if 0 <= columns[b] - level * k < k:
                     blocks[level, columns[a] - level * k, columns[b] - level * k] += values[a] * values[b]
 
-# %% ../../../nbs/library/relationships/pedigree/45_mendelian.ipynb #f3a3e8ec
+# %% ../../../nbs/library/relationships/pedigree/45_mendelian.ipynb #f250b607
 class Mendelian:
     """One random term, written as v = T D^½ m.
 
@@ -157,10 +158,14 @@ class Mendelian:
         return z.reshape(r.shape), self._by_level(carried[:-1], r.shape[1:])
 
     def sampling_terms(self, v: Array) -> Array:
-        "The vector m behind the effects v. A level that is NaN in v takes its parent average."
-        known, flow = np.vstack([np.nan_to_num(v), np.zeros(self.k)]), self.flow
-        own = v.copy()
-        own[: len(flow.sire)] -= 0.5 * known[flow.sire] + flow.dam_share * known[flow.dam]
-        own[self._base] = np.linalg.pinv(self._root, 1e-6) @ known[self._base]
-        deviation = self.deviation[:, None]
-        return np.divide(np.nan_to_num(own), deviation, out=np.zeros_like(v), where=deviation > 1e-4).ravel()
+        "The m behind the effects v."
+        rows = v.reshape(len(v), -1)
+        m = self._deviations_from_parents @ rows
+        m[self._base] = np.linalg.pinv(self._root, 1e-6) @ rows[self._base]
+        return m.reshape(-1, *v.shape[2:])
+
+    @cached_property
+    def _deviations_from_parents(self) -> sparse.csr_array:
+        return self.flow.deviations(
+            np.arange(len(self.flow)), np.where(self.deviation > 1e-4, self.deviation, np.inf)
+        )

@@ -63,7 +63,7 @@ class _Extended(Relationship):
     def marker_base(self, values: Array, effects: Array) -> Array:
         return self.K.marker_base(values[: len(self.K)], effects)
 
-# %% ../../../nbs/library/relationships/pedigree/37_random_groups.ipynb #e0e37e09
+# %% ../../../nbs/library/relationships/pedigree/37_random_groups.ipynb #2efd67c5
 class RandomGroups(_Extended):
     "The relationship `K` of a pedigree's animals, followed by its groups, which have `ratio` times the variance."
 
@@ -92,10 +92,12 @@ class RandomGroups(_Extended):
         return self._padded(diagonal) + self.ratio * self.shares.power(2).sum(axis=1)
 
     def dot(self, x: Array) -> Array:
+        return self.rough_dot(x, 0)
+
+    def rough_dot(self, x: Array, accuracy: float) -> Array:
         totals = self.flow.to_ancestors(np.array(x, float, order="C").reshape(len(self), -1))[len(self.K) :]
-        return self._padded(self.K.dot(x[: len(self.K)])) + self._from_groups(self.ratio * totals).reshape(
-            x.shape
-        )
+        by_groups = self._from_groups(self.ratio * totals).reshape(x.shape)
+        return self._padded(self.K.rough_dot(x[: len(self.K)], accuracy)) + by_groups
 
     def block(self, rows: Array, columns: Array) -> Array:
         require_dense(2 * len(rows), len(columns))

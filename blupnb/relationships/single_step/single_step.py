@@ -58,7 +58,10 @@ def _compare(
         judge_agreement(found, markers.genotypes.shape[1])
     return found, parentage, notes
 
-# %% ../../../nbs/library/relationships/single_step/20_single_step.ipynb #b3267ebf
+# %% ../../../nbs/library/relationships/single_step/20_single_step.ipynb #ec130187
+_DRAW_ACCURACY = 1e-4
+
+
 class SingleStep(Relationship):
     """The relationship H, as `single_step` makes it.
 
@@ -131,23 +134,26 @@ class SingleStep(Relationship):
         "The t for which G* t is the genotyped animals' part of H x."
         return self.a22_inverse.dot(self.additive.dot(x)[self.genotyped])
 
-    def excess(self, t: Array, precision: type = np.float64) -> Array:
-        "A22^-1 (G* - A22) t, with the markers read in this `precision`."
+    def excess(self, t: Array, accuracy: float = 0) -> Array:
+        "A22^-1 (G* - A22) t."
         constant, genomic, pedigree = self.mixture
-        by_markers = self.G.dot(t.astype(precision, copy=False)).astype(float, copy=False)
-        return self.a22_inverse.dot(constant * t.sum(0) + genomic * by_markers) + (pedigree - 1) * t
+        without_a22 = constant * t.sum(0) + genomic * self.G.rough_dot(t, accuracy)
+        return self.a22_inverse.dot(without_a22, accuracy) + (pedigree - 1) * t
 
     def dot(self, x: Array) -> Array:
+        return self.rough_dot(x, 0)
+
+    def rough_dot(self, x: Array, accuracy: float) -> Array:
+        t = self.a22_inverse.dot(self.additive.dot(x)[self.genotyped], accuracy)
         shifted = np.array(x, float)
-        precision = np.float32 if x.dtype == np.float32 else np.float64
-        shifted[self.genotyped] += self.excess(self.on_genotyped(x), precision)
+        shifted[self.genotyped] += self.excess(t, accuracy)
         return self.additive.dot(shifted)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         constant, genomic, pedigree = np.sqrt(self.mixture)
         polygenic, a = self.additive.draw(count, rng)[self.genotyped], self.additive.draw(count, rng)
         u2 = constant * rng.standard_normal(count) + genomic * self.G.draw(count, rng) + pedigree * polygenic
-        return a + self.imputed(u2 - a[self.genotyped])
+        return a + self.by_pedigree(self.a22_inverse.dot(u2 - a[self.genotyped], _DRAW_ACCURACY))
 
     def block(self, rows: Array, columns: Array) -> Array:
         require_dense(len(rows), len(columns))
@@ -184,7 +190,6 @@ class SingleStep(Relationship):
 
     def prepare_for_many_products(self) -> None:
         self.G.prepare_for_many_products()
-        self.a22_inverse.prepare_for_many_products()
 
     def on_cluster(self, share_out: Callable[[MarkerMatrix], MarkerMatrix]) -> Self:
         twin = copy(self)

@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['FEWEST_LEVELS', 'LEVELS_PER_COLUMN', 'MOST_COLUMNS', 'NEGLIGIBLE', 'Sketch', 'wants_sketch', 'sketch', 'Leading']
 
-# %% ../../../nbs/library/solvers/iteration/32_leading.ipynb #0f8273ee
+# %% ../../../nbs/library/solvers/iteration/32_leading.ipynb #e55c6c09
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ...relationships.base import Relationship
+from ...linalg.columns import orthonormal
+from ...relationships.base import SINGLE_PRECISION, Relationship
 from ...support.kernels import Array
 
-# %% ../../../nbs/library/solvers/iteration/32_leading.ipynb #48d07965
+# %% ../../../nbs/library/solvers/iteration/32_leading.ipynb #d37ce410
 FEWEST_LEVELS = 1000
-LEVELS_PER_COLUMN, MOST_COLUMNS = 48, 384
+LEVELS_PER_COLUMN, MOST_COLUMNS = 72, 384
 NEGLIGIBLE = 1e-4  # as a share of the largest eigenvalue, or of a level's variance
 
 
@@ -25,6 +26,7 @@ class Sketch(NamedTuple):
 
     U: Array
     rest: Array
+    regression: Array  # the inverse of I + U' diag(1 / rest) U
 
 
 def wants_sketch(K: Relationship) -> bool:
@@ -34,16 +36,15 @@ def wants_sketch(K: Relationship) -> bool:
 
 def sketch(K: Relationship) -> Sketch:
     count = int(np.clip(len(K) // LEVELS_PER_COLUMN // 16 * 16, 32, MOST_COLUMNS))
-    omega = np.random.default_rng(0).standard_normal((len(K), count), np.float32)
-    product = K.dot(omega).astype(float)
-    values, vectors = np.linalg.eigh(omega.T @ product)
-    kept = values > NEGLIGIBLE * values[-1]
-    U = product @ (vectors[:, kept] / np.sqrt(values[kept]))
+    omega = K.probes(count, np.random.default_rng(0))
+    product = K.rough_dot(omega, SINGLE_PRECISION)
+    U = product @ orthonormal(omega.T @ product, NEGLIGIBLE)
     U = U @ np.linalg.eigh(U.T @ U)[1]
     diagonal = K.diagonal()
-    return Sketch(U, np.maximum(diagonal - np.einsum("ij,ij->i", U, U), NEGLIGIBLE * diagonal.mean()))
+    rest = np.maximum(diagonal - np.einsum("ij,ij->i", U, U), NEGLIGIBLE * diagonal.mean())
+    return Sketch(U, rest, np.linalg.inv(np.eye(U.shape[1]) + U.T @ (U / rest[:, None])))
 
-# %% ../../../nbs/library/solvers/iteration/32_leading.ipynb #95625ef5
+# %% ../../../nbs/library/solvers/iteration/32_leading.ipynb #cce4dbe7
 def _own_information(Z: sparse.csr_array, levels: int) -> Array:
     k, entries = Z.shape[1] // levels, (Z.T @ Z).tocoo()
     own, blocks = entries.row // k == entries.col // k, np.zeros((levels * k, k))
@@ -56,6 +57,7 @@ class Leading:
 
     def __init__(self, sketch: Sketch, Z: sparse.csr_array) -> None:
         self.U, self.deviation = sketch.U, np.sqrt(sketch.rest)[:, None, None]
+        self.regression = sketch.regression
         M = _own_information(Z, len(self.U))
         self.k = M.shape[1]
         self.size = sum(self.U.shape) * self.k
@@ -86,5 +88,8 @@ class Leading:
         return np.concatenate([own, shared]).reshape(r.shape), effects
 
     def sampling_terms(self, v: Array) -> Array:
-        "An m with the effects v, taking NaN as zero."
-        return np.append(np.nan_to_num(v) / self.deviation[:, 0], np.zeros(self.U.shape[1] * self.k))
+        "The shortest m with the effects v."
+        columns = v.reshape(len(v), self.k, -1)
+        shared = np.tensordot(self.regression, np.tensordot(self.U.T, columns / self.deviation**2, 1), 1)
+        own = (columns - np.tensordot(self.U, shared, 1)) / self.deviation
+        return np.concatenate([own, shared]).reshape(-1, *v.shape[2:])
