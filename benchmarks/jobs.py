@@ -37,6 +37,10 @@ class Job:
     runs: dict[str, Run]
 
 
+def _meiosis_size(small):
+    return {"progeny": 2000, "markers": 2000} if small else {"progeny": 100_000, "markers": 50_000}
+
+
 def inputs(small):
     """By name: the function in populations.py and its arguments. `source` is another input."""
 
@@ -78,6 +82,7 @@ def inputs(small):
         ),
         "binary-10k": ("categories", {"animals": 1000 if small else 10_000}),
         "counts-50k": ("categories", {"animals": 3000 if small else 50_000}),
+        "crosses": ("crosses_for_r", _meiosis_size(small)),
         "mice": ("mice", {}),
         "tour": ("herds", {"animals": 10_000, "genotyped": 1200, "markers": 4000}),
     }
@@ -124,7 +129,10 @@ def _pedigree_jobs():
     subset = {"TMB": Run("R.solve_subset", limit=600)}
     approximate = {"approximate": Run("library.fit", _model(reliability="approximate"), patience=0)}
     reading = {"library": Run("library.read"), "pandas": Run("peers.pandas_read", limit=60)}
-    pedigreemm = {"pedigreemm": Run("R.inbreeding", limit=60, tolerance=1e-8)}
+    tracers = {
+        "pedigreemm": Run("R.inbreeding", limit=60, tolerance=1e-8),
+        "visPedigree": Run("R.vispedigree", limit=60, tolerance=1e-8),
+    }
     return {
         "reml-20k": Job("Pedigree REML, 20,000 animals", "20k", reml | {"gremlin": gremlin}),
         "animal-100k": Job(
@@ -133,7 +141,7 @@ def _pedigree_jobs():
         "reml-100k": Job("Pedigree REML, 100,000 animals", "100k", reml | {"gremlin": gremlin}),
         "two-traits-100k": Job("Two traits, exact reliabilities, 100,000 animals", "100k", _both(_traits(2))),
         "read-1M": Job("Reading a pedigree and records, 1M rows", "1M", reading),
-        "inbreeding-1M": Job("Inbreeding, 1M animals", "1M", inbreeding | pedigreemm),
+        "inbreeding-1M": Job("Inbreeding, 1M animals", "1M", inbreeding | tracers),
         "animal-1M": Job(
             "Animal model, 1M animals",
             "1M",
@@ -177,10 +185,11 @@ def _genomic_jobs(small):
     single_step = _both(model, function="library.single_step")
     single_step["library"] = replace(single_step["library"], options=model | {"solver": "iterative"})
     single_step["approximate"] = Run("library.fit", model | {"reliability": "approximate"}, patience=0)
-    size = {"progeny": 2000, "markers": 2000} if small else {"progeny": 100_000, "markers": 50_000}
-    meiosis = {  # the two draw different gametes, so their allele frequencies agree only within sampling error
+    size = _meiosis_size(small)
+    meiosis = {  # they draw different gametes, so their allele frequencies agree only within sampling error
         "library": Run("library.meiosis", size),
         "NumPy": Run("library.numpy_meiosis", size, 60, tolerance=4 / size["progeny"] ** 0.5),
+        "AlphaSimR": Run("R.alphasimr", limit=60, tolerance=4 / size["progeny"] ** 0.5),
     }
     reading = {"library": Run("library.read_chip"), "pandas": Run("peers.pandas_chip", limit=90)}
     return {
@@ -189,7 +198,7 @@ def _genomic_jobs(small):
         "g-missing": Job("G with 1% of calls missing", "g5k-missing", g),
         "genomic-reml": Job("Genomic REML from G, 5,000 animals", "g5k-matrix", one_trait),
         "genomic-two-traits": Job("Two-trait genomic REML, 2,000 animals", "g2k-matrix", two_traits),
-        "meiosis": Job("Meiosis, 100,000 progeny x 50,000 markers", None, meiosis),
+        "meiosis": Job("Meiosis, 100,000 progeny x 50,000 markers", "crosses", meiosis),
         "single-step": Job("Single step, 1M animals, 50,000 x 50,000 genotypes", "ss1M", single_step),
     }
 
@@ -205,18 +214,23 @@ def _variance_jobs():
         model = _traits(2) | {"files": files, "reliability": False}
         return _both(model | {"variances": None}, patience=0) | {"one-solve": Run("library.one_solve", model)}
 
+    def mph(traits):
+        return {"MPH": Run("peers.mph", {"traits": traits}, limit=300, tolerance=0.2)}
+
     slemm = {"SLEMM": Run("peers.slemm", limit=900, tolerance=0.1)}
     without_errors = {
         "ebv-command": Run(
             "commands.fit", _model("t1 ~ additive(id)", BED, None, reliability=False), patience=0
         )
     }
-    mph = {"MPH": Run("peers.mph", {"traits": 5}, limit=600, tolerance=0.2)}
     eigh = {"eigh": Run("library.eigh", patience=0)}
     classes = _model("y ~ trial + (1|line)", {}, None, residual_classes="trial")
     return {
         "reml-classes": Job("64 residual variances on 384 records", "classes", _both(classes)),
-        "traits-5": Job("Genomic REML, 5 traits, 5,000 animals", "traits-5k", genomic("t", 5) | eigh | mph),
+        "traits-3": Job("Genomic REML, 3 traits, 5,000 animals", "traits-5k", genomic("t", 3) | mph(3)),
+        "traits-5": Job(
+            "Genomic REML, 5 traits, 5,000 animals", "traits-5k", genomic("t", 5) | eigh | mph(5)
+        ),
         "traits-5-gaps": Job("The 5 traits with 30% missing", "traits-5k", genomic("gaps", 5)),
         "traits-20": Job("Genomic REML, 20 traits, 5,000 animals", "traits-5k", genomic("t", 20)),
         "sampled-20k": Job(
@@ -398,7 +412,7 @@ def jobs(small=False):
 
 
 # A target is (label, figure, divisor or None, comparison, bound). A figure is job/run, then :field unless it is
-# the seconds. Of several runs, the least figure counts.
+# the seconds. Of several runs, the least figure counts. A figure may also be "one - another".
 TARGETS = [
     ("Inbreeding, 1M: pedigreemm / blupnb", "inbreeding-1M/pedigreemm", "inbreeding-1M/library", ">=", 8),
     ("Inbreeding: 10M / 1M", "inbreeding-10M/library", "inbreeding-1M/library", "<=", 15),
@@ -445,10 +459,13 @@ TARGETS = [
     ("Example 3.1: seconds", "small-example/library", None, "<=", 0.05),
     ("Demo / importing its dependencies", "small-demo/command", "small-demo/imports", "<=", 1.5),
     ("Compiling every kernel: seconds", "small-compilation/everything", None, "<=", 15),
+    ("Inbreeding, 1M: visPedigree / blupnb", "inbreeding-1M/visPedigree", "inbreeding-1M/library", ">=", 2),
+    ("Meiosis: AlphaSimR / blupnb", "meiosis/AlphaSimR", "meiosis/library", ">=", 2),
     ("Meiosis: MB", "meiosis/library:megabytes", None, "<=", 4000),
     ("Genomic REML, 20k: SLEMM / blupnb", "sampled-20k/SLEMM", "sampled-20k/command", ">=", 4),
     ("The same without reliabilities, as SLEMM", "sampled-20k/SLEMM", "sampled-20k/ebv-command", ">=", 4),
     ("Genomic REML, 50k, command line: MB", "sampled-50k/command:megabytes", None, "<=", 8000),
+    ("3 traits: MPH / blupnb", "traits-3/MPH", "traits-3/command", ">=", 2),
     ("5 traits / one eigh of G", "traits-5/library", "traits-5/eigh", "<=", 2),
     ("5 traits, 30% missing / one eigh of G", "traits-5-gaps/library", "traits-5/eigh", "<=", 10),
     ("Pedigree REML, 1M / one iterative solve", "sampled-1M/library", "sampled-1M/one-solve", "<=", 60),
@@ -471,6 +488,13 @@ TARGETS = [
         45,
     ),
     ("Single step: with reliabilities / without", "single-step/approximate", "single-step/library", "<=", 2),
+    (
+        "Command line less library, 20,000 animals: seconds",
+        "reml-20k/command - reml-20k/library",
+        None,
+        "<=",
+        1,
+    ),
     ("Two traits: GEMMA / command line", "genomic-two-traits/GEMMA", "genomic-two-traits/command", ">=", 1),
     ("Two factors: glmmTMB / blupnb", "factors-20/glmmTMB", "factors-20/library", ">=", 5),
     ("Spline surface: SpATS / blupnb", "field-spline/SpATS", "field-spline/library", ">=", 3),

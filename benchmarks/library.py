@@ -17,6 +17,7 @@ from blupnb.solvers.iteration import iterative
 
 from .commands import by_id
 from .jobs import ANIMAL, GIVEN
+from .populations import crosses
 
 
 def _arguments(data, files, options):
@@ -157,13 +158,8 @@ def validate(clock, data, formula, files, **options):
     clock.measured["note"] = result.method
 
 
-def _crosses(progeny, markers):
-    parents = bl.simulation.founders(1000, markers, chromosomes=25, generations=0, seed=1)
-    return parents, bl.simulation.random_crosses(parents.ids, crosses=progeny // 10, progeny=10, seed=2)
-
-
 def meiosis(clock, data, progeny, markers):
-    parents, plan = _crosses(progeny, markers)
+    parents, plan = crosses(progeny, markers)
     with clock:
         young = bl.simulation.mate(parents, plan, seed=3)
     return {"mean dosage": np.asarray(young.dosages(parents.markers.index[:100])).mean(0)}
@@ -174,7 +170,7 @@ def numpy_meiosis(clock, data, progeny, markers):
     from .simulation_baseline import numpy_gametes
 
     clock.needs_package("numpy")
-    parents, plan = _crosses(progeny, markers)
+    parents, plan = crosses(progeny, markers)
     dosages, genome = np.asarray(parents.dosages()), parents.markers
     alleles = np.stack([dosages > 0, dosages > 1], axis=1).view(np.uint8)
     chosen = parents.ids.get_indexer(plan[["sire", "dam"]].to_numpy().ravel()).repeat(10)
@@ -197,4 +193,4 @@ def tour(data, everything):
         blup(**model, solver="iterative", reliability="approximate").results()
         blup(**model, genotypes=bed, solver="iterative", reliability=False).results()
         bl.g_matrix(bed)
-        bl.simulation.mate(*_crosses(1000, 5000)).genotypes.frequencies()
+        bl.simulation.mate(*crosses(1000, 5000)).genotypes.frequencies()

@@ -81,6 +81,31 @@ peers <- list(
     measured$rate <<- measured$effective / measured$seconds
     list(variance = mean(fit$VCV[, "id"]))
   },
+  vispedigree = function() {
+    needs("visPedigree", "data.table")
+    rows <- fread(input("pedigree.csv"), colClasses = "integer", nThread = threads)
+    clock(found <- visPedigree:::cpp_calculate_inbreeding(rows$sire, rows$dam))
+    list(inbreeding = found$f)
+  },
+  # Without interference, as ours. The parents' phases are arbitrary, and do not change the mean dosages.
+  alphasimr = function() {
+    needs("AlphaSimR", "data.table")
+    map <- fread(input("map.csv"), data.table = FALSE)
+    plan <- as.matrix(fread(input("plan.csv")))
+    alleles <- matrix(readBin(input("alleles.u8"), "raw", file.size(input("alleles.u8"))), ncol = nrow(map))
+    by_chromosome <- split(seq_len(nrow(map)), map$chromosome)
+    founders <- newMapPop(
+      lapply(by_chromosome, function(j) (map$cm[j] - map$cm[j[1]]) / 100),
+      lapply(by_chromosome, function(j) matrix(as.integer(alleles[, j]), ncol = length(j)))
+    )
+    settings <- SimParam$new(founders)
+    settings$nThreads <- threads
+    settings$v <- 1
+    parents <- newPop(founders, simParam = settings)
+    clock(young <- makeCross(parents, plan, nProgeny = 10, simParam = settings))
+    dosages <- pullMarkerGeno(young, getGenMap(settings)$id[1:100], simParam = settings)
+    list(`mean dosage` = colMeans(dosages))
+  },
   inbreeding = function() {
     needs("pedigreemm", "data.table")
     ped <- read_pedigree()

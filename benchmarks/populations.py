@@ -218,3 +218,22 @@ def categories(folder, animals):
     )
     pedigree.to_csv(folder / "pedigree.csv", index=False)
     records[year > 0].to_csv(folder / "records.csv", index=False)
+
+
+def crosses(progeny, markers):
+    """A thousand parents, and a plan of crosses with ten progeny each."""
+    parents = bl.simulation.founders(1000, markers, chromosomes=25, generations=0, seed=1)
+    return parents, bl.simulation.random_crosses(parents.ids, crosses=progeny // 10, progeny=10, seed=2)
+
+
+def crosses_for_r(folder, progeny, markers):
+    """The same in files: two alleles for each parent, marker by marker, and parents numbered from 1."""
+    parents, plan = crosses(progeny, markers)
+    dosages = np.asarray(parents.dosages()).T
+    np.stack([dosages > 0, dosages > 1], axis=2).tofile(folder / "alleles.u8")
+    chromosome = pd.factorize(parents.markers["chromosome"])[0]
+    pd.DataFrame({"chromosome": chromosome, "cm": parents.markers["cm"]}).to_csv(
+        folder / "map.csv", index=False
+    )
+    numbers = {side: parents.ids.get_indexer(plan[side]) + 1 for side in ("dam", "sire")}
+    pd.DataFrame(numbers).to_csv(folder / "plan.csv", index=False)

@@ -40,6 +40,9 @@ def _number(value):
 
 def _figure(results, name):
     """The least of the figures named, and whether it is only a lower bound; None if there is none."""
+    if " - " in name:
+        first, second = (_figure(results, part) for part in name.split(" - "))
+        return first and second and (first[0] - second[0], False)
     job, runs, field = re.fullmatch(r"(.*)/([^:]*):?(.*)", name).groups()
     found = (results.get(job, {}).get(run, {}) for run in runs.split(","))
     figures = [

@@ -6,13 +6,13 @@
 __all__ = ['Z95', 'distribution', 'best_animals', 'predicted_against_true', 'genetic_trend', 'residuals', 'normal_quantiles',
            'marker_effects', 'curves']
 
-# %% ../../nbs/library/plots/02_evaluation.ipynb #af834e1f
+# %% ../../nbs/library/plots/02_evaluation.ipynb #e6d8b0d1
 from collections.abc import Iterable
+from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import scipy  # which loads `special`, slowly, only on first use
 
 from ..data.tables.ids import match_ids, require_ids
 from .association import along_genome
@@ -137,7 +137,7 @@ def _paired(first: pd.Series | pd.DataFrame, second: pd.Series) -> tuple[Array, 
         raise InputError(f"No id has both values: {ids}.")
     return x.to_numpy(float)[both], y[both]
 
-# %% ../../nbs/library/plots/02_evaluation.ipynb #8d938cda
+# %% ../../nbs/library/plots/02_evaluation.ipynb #da598ee1
 def residuals(table: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     """Residuals against fitted values.
 
@@ -161,12 +161,11 @@ def normal_quantiles(table: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes"
     # Ranks spaced geometrically from both ends keep every point in the tails and thin the middle.
     half = np.unique(np.geomspace(1, (len(ordered) + 1) // 2, 300).round().astype(int)) - 1
     ranks = np.union1d(half, len(ordered) - 1 - half)
-    ax = axes(ax)
-    ax.plot(
-        scipy.special.ndtri((ranks + 0.5) / len(ordered)), ordered[ranks], "o", ms=3, mew=0, rasterized=True
-    )
+    ax, quantile = axes(ax), NormalDist().inv_cdf
+    expected = [quantile((rank + 0.5) / len(ordered)) for rank in ranks]
+    ax.plot(expected, ordered[ranks], "o", ms=3, mew=0, rasterized=True)
     low, high = ordered[len(ordered) // 4], ordered[-1 - len(ordered) // 4]
-    ax.axline((scipy.special.ndtri(0.25), low), (scipy.special.ndtri(0.75), high), color=INK, lw=0.8, ls="--")
+    ax.axline((quantile(0.25), low), (quantile(0.75), high), color=INK, lw=0.8, ls="--")
     ax.set(xlabel="Normal quantile", ylabel="Residual")
     return ax
 

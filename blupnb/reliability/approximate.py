@@ -23,7 +23,7 @@ from ..solvers.base import Solution
 from ..support.errors import Option, require_memory
 from ..support.kernels import Array, progress
 
-# %% ../../nbs/library/reliability/30_approximate.ipynb #382b0b04
+# %% ../../nbs/library/reliability/30_approximate.ipynb #9edaa5b6
 FEWEST_SIGNS, MOST_SIGNS = 16, 64  # columns of random signs
 ROUNDS = 2  # of messages
 MARKER_INFORMATION = 0.7  # what the second guess credits to a genotype; the calibration rescales it
@@ -59,13 +59,14 @@ def _features(responses: Responses, diagonal: Array, S: Array, rng: np.random.Ge
     guess = by_messages()
     relatives = _relatives(responses, S, abs(np.einsum("ijj->i", information[:, :k, :k])) / k, rng)
     information[K.genotyped, :k, :k] += MARKER_INFORMATION * np.eye(k)
-    parents = families.members[:, 1:]
+    parents, leading = families.members[:, 1:], solution.leading_variances(term)
     return Features(
         guess=guess,
         with_markers=by_messages() if len(K.genotyped) else None,
         shared=responses.explained(S) / diagonal[:, None, None],
         variance=diagonal,
         shared_share=np.minimum(in_shared / diagonal, 1),
+        leading_share=None if leading is None else leading / diagonal,
         relatives=relatives,
         parents=parents,
         recorded=mask(term.design.indices // k),

@@ -39,7 +39,7 @@ class Draws:
         squares = np.maximum(self.squares, np.finfo(float).tiny)
         return products.sum(axis=0) / squares.sum(axis=0), products / squares
 
-# %% ../../nbs/library/reliability/25_calibration.ipynb #48eb8a4d
+# %% ../../nbs/library/reliability/25_calibration.ipynb #047f30de
 KNOTS = (0.3, 0.6, 0.85)
 
 
@@ -50,6 +50,7 @@ class Features:
     - `guess`, `with_markers`, `shared`: levels x k x k. The first guess; the second, or None; and the
       reliability that comes from the shared directions.
     - `variance`, `shared_share`: the diagonal of K, and the share of it in those directions.
+    - `leading_share`: the share of it along the leading eigenvectors of K, or None if those are not known.
     - `relatives`: the sum of a level's squared relationships to all records, weighted by their information.
     - `parents`: levels x 2 positions, -1 if unknown.
     - `recorded`, `is_parent`, `genotyped`: masks.
@@ -60,6 +61,7 @@ class Features:
     shared: Array
     variance: Array
     shared_share: Array
+    leading_share: Array | None
     relatives: Array
     parents: Array
     recorded: Array
@@ -77,6 +79,8 @@ class Features:
         plain = [np.ones(len(rows)), self.variance[rows], of_parents(self.variance), self.shared_share[rows]]
         relatives = np.log1p(self.relatives[rows])
         plain += [self.recorded[rows], relatives, relatives**2]
+        if self.leading_share is not None:
+            plain += [self.leading_share[rows], np.sqrt(self.leading_share[rows])]
         columns = [*plain, *(guess * column for column in plain), guess * level]
         columns += [guess * np.maximum(level - knot, 0) for knot in KNOTS]
         columns += [self.recorded[rows] * self.variance[rows], self.is_parent[rows]]

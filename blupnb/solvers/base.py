@@ -20,7 +20,7 @@ from ..model.terms import Covariances, Model, Term
 from ..support.errors import InputError, Option
 from ..support.kernels import Array
 
-# %% ../../nbs/library/solvers/05_base.ipynb #c8f8d2b8
+# %% ../../nbs/library/solvers/05_base.ipynb #b8be9a72
 class Solution(ABC):
     "Estimates at given covariances: `fixed`, `random[name]` as levels x k, and `py`."
 
@@ -33,6 +33,10 @@ class Solution(ABC):
     @abstractmethod
     def project(self, Y: Array) -> Array:
         "P @ Y, for a matrix Y of observations x columns."
+
+    def leading_variances(self, term: Term) -> Array | None:
+        "How much of each level's variance lies along the leading eigenvectors of K, if the solver has found those."
+        return None
 
     def project_within(self, Y: Array, bound: float) -> Array:
         "The same, where an iteration may stop once each column's whitened residual is within this `bound`."

@@ -82,8 +82,8 @@ def _kept_frequencies(genotypes: Genotypes, base_freq: BaseFrequencies | None) -
         notes.append(f"Missing calls filled with their marker's mean: {filled:,}")
     return np.where(used, p, np.nan), notes
 
-# %% ../../../nbs/library/relationships/markers/10_genomic.ipynb #4031bcb0
-_THINNING, _PROBE_PASSES, _LOST_IN_ROUNDING = 8, 2, 1e-6  # every eighth marker shows the families and breeds
+# %% ../../../nbs/library/relationships/markers/10_genomic.ipynb #9b3923ab
+_THINNING, _PROBE_PASSES, _LOST_IN_ROUNDING = 8, 2, 1e-6
 _ALWAYS_FORMED, _MOST_FORMED = 2000, 10_000  # ids for which many products repay forming the matrix
 
 
@@ -136,7 +136,11 @@ class MarkerRelationship(DenseRelationship):
     def diagonal(self) -> Array:
         if "matrix" in vars(self):
             return super().diagonal()
-        return self.weight * self.weighted(self.centred).squares() + self.ridge
+        return self.weight * self._squares + self.ridge
+
+    @cached_property
+    def _squares(self) -> Array:
+        return self.weighted(self.centred).squares()
 
     def dot(self, x: Array) -> Array:
         if "matrix" in vars(self):
@@ -160,6 +164,7 @@ class MarkerRelationship(DenseRelationship):
         return self.weight * self.centred.rdot(weights)
 
     def probes(self, count: int, rng: np.random.Generator) -> Array:
+        # A pass through a few of the markers is cheap, and already shows the families and breeds.
         W, columns = self.weighted(self.code(self.genotypes)), super().probes(count, rng)
         if W.shape[1] >= _THINNING * 2 * count:
             for first in range(_PROBE_PASSES):

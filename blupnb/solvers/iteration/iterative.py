@@ -7,7 +7,7 @@ __all__ = ['TOLERANCE', 'RELATIVE', 'MAX_ITERATIONS', 'MARGIN', 'COARSEST', 'COA
            'times', 'accuracy_for', 'Solved', 'Equations', 'project', 'IterativeSolution', 'advice', 'peak_bytes',
            'Iterative']
 
-# %% ../../../nbs/library/solvers/iteration/35_iterative.ipynb #767acafc
+# %% ../../../nbs/library/solvers/iteration/35_iterative.ipynb #9ab5ac83
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,7 +19,7 @@ import numpy as np
 from ...linalg.columns import in_groups, lengths, rounds
 from ...linalg.conjugate_gradients import Follower, Operator, Proposal
 from ...linalg.remote import RemoteMarkers, connected
-from ...model.terms import Covariances, Model
+from ...model.terms import Covariances, Model, Term
 from ...relationships.base import SINGLE_PRECISION, Relationship
 from ..base import Solution, Solver
 from .leading import MOST_COLUMNS, Sketch, wants_sketch
@@ -77,13 +77,13 @@ def _not_converged(done: int, limit: int, length: float, tolerance: float) -> In
         ".",
     )
 
-# %% ../../../nbs/library/solvers/iteration/35_iterative.ipynb #1a26a58b
+# %% ../../../nbs/library/solvers/iteration/35_iterative.ipynb #122e1727
 def times(K: Relationship, x: Array, accuracy: float = 0) -> Array:
     "K @ x for levels x k x columns, to about this relative `accuracy`."
     return K.rough_dot(x.reshape(len(K), -1), accuracy).reshape(x.shape)
 
 
-MARGIN = 5e-3  # a product's error, as a share of the tolerance
+MARGIN = 1e-3  # a product's error, as a share of the tolerance
 COARSEST, COARSEST_IF_ROUGH = 1e-4, 1e-3
 
 
@@ -167,7 +167,7 @@ class Equations:
 
         return in_groups(work, Y) if self.pedigree.exact else work(slice(None))
 
-# %% ../../../nbs/library/solvers/iteration/35_iterative.ipynb #8b494356
+# %% ../../../nbs/library/solvers/iteration/35_iterative.ipynb #a9c620cd
 BLOCK = 2**25  # numbers in one matrix of a block of columns
 ROUGH = 2e-5  # single precision serves for a relative tolerance from here up
 
@@ -190,7 +190,7 @@ class IterativeSolution(Solution):
     "A solution by iteration. `bounds` holds the bound on the error after each of its `iterations`."
 
     def __init__(self, solver: "Iterative", covariances: Covariances, working: Model) -> None:
-        self.model, self.covariances = solver.model, covariances
+        self.model, self.covariances, self.sketches = solver.model, covariances, solver.sketches
         self.equations = equations = Equations(working, covariances, solver.max_iterations, solver.sketches)
         terms, white = self.model.terms, equations.white
         y = white.deviations(self.model.y)
@@ -207,6 +207,10 @@ class IterativeSolution(Solution):
 
     def project(self, Y: Array) -> Array:
         return project(self.equations, Y, RELATIVE)
+
+    def leading_variances(self, term: Term) -> Array | None:
+        sketch = self.sketches.get(term.name)
+        return None if sketch is None else np.einsum("ij,ij->i", sketch.U, sketch.U)
 
     def project_within(self, Y: Array, bound: float) -> Array:
         return project(self.equations, Y, RELATIVE, bound)
