@@ -428,3 +428,23 @@ def test_a_workbook_keeps_ids_as_text_and_numbers_as_numbers(tmp_path):
     with pytest.raises(bl.InputError, match="no room"):
         write_workbook({"ebv": pd.DataFrame(index=range(SHEET_ROWS))}, tmp_path / "large.xlsx")
     assert not (tmp_path / "large.xlsx").exists()
+
+
+@pytest.mark.parametrize(
+    "footer",
+    ["Mean,{mean:.1f}", "grand mean,{mean:.0f}", "TOTAL,{total:.1f}", "Average:,{mean:.3f}\nLSD,1.2"],
+)
+def test_a_row_of_means_or_totals_is_not_fitted_as_a_line(footer, tmp_path):
+    yields = np.random.default_rng(1).normal(50, 4, 40).round(1)
+    plots = pd.DataFrame({"line": [f"L{plot // 2}" for plot in range(40)], "y": yields})
+    path = tmp_path / "trial.csv"
+    path.write_text(plots.to_csv(index=False) + footer.format(mean=yields.mean(), total=yields.sum()) + "\n")
+    with pytest.raises(bl.InputError, match=r"line 42: the row .* sums up y"):
+        bl.blup("y ~ (1|line)", path, h2=0.5, outliers="keep")
+
+
+def test_a_level_called_average_is_an_ordinary_level():
+    plots = pd.DataFrame(
+        {"line": list("aabbccdd"), "soil": ["poor", "average"] * 4, "y": [1, 3, 2, 6, 4, 7, 5, 4]}
+    )
+    assert len(bl.blup("y ~ soil + (1|line)", plots, h2=0.5).residuals) == 8

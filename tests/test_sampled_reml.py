@@ -94,3 +94,14 @@ def test_complete_traits_are_rotated_and_agree_with_the_dense_solver(monkeypatch
         rotated.components[["estimate", "se"]], dense.components[["estimate", "se"]], rtol=1e-5
     )
     np.testing.assert_allclose(rotated.ebv[["ebv", "pev"]], dense.ebv[["ebv", "pev"]], rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "weighted", [slice(2, 80, 4), slice(100, 120)], ids=["between the thinned", "one region"]
+)
+def test_a_sketch_finds_a_g_whose_weight_is_on_few_markers(weighted):
+    dosages, weights = np.random.default_rng(1).binomial(2, 0.4, (200, 600)), np.zeros(600)
+    weights[weighted] = 1
+    G = bl.genomic(bl.Genotypes(dosages, range(1, 201)), marker_weights=weights)
+    U = leading.sketch(G).U
+    np.testing.assert_allclose(U @ U.T, G.to_frame(), atol=1e-3)

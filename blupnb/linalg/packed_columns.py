@@ -14,11 +14,10 @@ from .packed_products import aligned, read_only
 from .registers import LINE, load_line, store_line
 from ..support.kernels import Array, in_parallel, kernel, prefetch, subroutine
 
-# %% ../../nbs/library/linalg/24_packed_columns.ipynb #7305059a
+# %% ../../nbs/library/linalg/24_packed_columns.ipynb #8127978c
 TABLES = 16
-STRIDE = (
-    256 + 7
-)  # lines from one table to the next: the common bytes then fall in different sets of the cache
+# Lines from one table to the next: the common bytes then fall in different sets of the cache.
+STRIDE = 256 + 7
 ENTRIES = STRIDE * TABLES + 48  # lines in all tables, and 48 to work in
 AHEAD = 16  # rows
 
@@ -101,7 +100,7 @@ def _by_marker(packed: Array, values: Array, x: Array, tables: Array, out: Array
             prefetch(codes, place + AHEAD * size + TABLES - 1)
             _look_up(codes, place, 1, tables, out, marker)
 
-# %% ../../nbs/library/linalg/24_packed_columns.ipynb #7fa3cfac
+# %% ../../nbs/library/linalg/24_packed_columns.ipynb #f08f352e
 # The codes stand for 2, missing, 1 and 0. The rows: a constant, the count less one, missing, heterozygous.
 CODINGS = np.array([[1.0, 1, 1, 1], [1, 0, 0, -1], [0, 1, 0, 0], [0, 0, 1, 0]])
 MISSING = 2
@@ -143,10 +142,8 @@ def columns_product(packed: Array, rows: int, values: Array, g: Array) -> Array:
 def transposed_columns_product(packed: Array, values: Array, x: Array, complete: bool = False) -> Array:
     "W' @ x, likewise. `complete` says that no call is missing."
     packed = read_only(packed)
-    weights = np.einsum(
-        "jc,ci->ji", values, np.linalg.inv(CODINGS)
-    )  # not BLAS, whose idle threads would spin
-
+    # Not by BLAS, whose idle threads would spin on the kernels' cores.
+    weights = np.einsum("jc,ci->ji", values, np.linalg.inv(CODINGS))
     whole = packed.shape[1] // TABLES * TABLES
     tail = np.zeros((len(packed), TABLES), np.uint8)  # a copy, so as not to read past the end
     tail[:, : packed.shape[1] - whole] = packed[:, whole:]

@@ -91,7 +91,7 @@ class Candidates(NamedTuple):
     across: Array
     diagonal: Array
 
-# %% ../../nbs/library/relationships/00_base.ipynb #c3407796
+# %% ../../nbs/library/relationships/00_base.ipynb #6a919b64
 SINGLE_PRECISION = 1e-7
 
 
@@ -200,7 +200,7 @@ class Relationship(ABC):
         return self.diagonal()
 
     def probes(self, count: int, rng: np.random.Generator) -> Array:
-        "Up to `count` random columns. They lean towards the leading eigenvectors of K, if that comes cheaply."
+        "Ids x `count` random columns. They lean towards the leading eigenvectors of K, if that comes cheaply."
         return rng.standard_normal((len(self), count), np.float32)
 
     def prepare_for_many_products(self) -> None:  # noqa: B027 (most have nothing to prepare)

@@ -16,7 +16,7 @@ from typing import Any
 
 from ..support.errors import InputError, some
 
-# %% ../../nbs/library/report/07_inputs.ipynb #7af8b828
+# %% ../../nbs/library/report/07_inputs.ipynb #2cb348b3
 INPUTS_FILE, _HEADER = "inputs.json", {"format": "blupnb inputs", "version": 1}
 
 
@@ -60,7 +60,8 @@ def read_inputs(results: Path) -> Inputs:
     path = results / INPUTS_FILE
     if not path.is_file():
         raise InputError(
-            f"{results} does not list its inputs, as results of `blupnb fit` and `blupnb run` do."
+            f"{results} does not list its inputs, as results of `blupnb fit` and `blupnb run` do. "
+            "If `fit.write` made it, work with that fit in Python, as with `fit.predict`."
         )
     try:
         document = json.loads(path.read_bytes())

@@ -82,7 +82,7 @@ def _kept_frequencies(genotypes: Genotypes, base_freq: BaseFrequencies | None) -
         notes.append(f"Missing calls filled with their marker's mean: {filled:,}")
     return np.where(used, p, np.nan), notes
 
-# %% ../../../nbs/library/relationships/markers/10_genomic.ipynb #9b3923ab
+# %% ../../../nbs/library/relationships/markers/10_genomic.ipynb #dd6b40d3
 _THINNING, _PROBE_PASSES, _LOST_IN_ROUNDING = 8, 2, 1e-6
 _ALWAYS_FORMED, _MOST_FORMED = 2000, 10_000  # ids for which many products repay forming the matrix
 
@@ -165,12 +165,16 @@ class MarkerRelationship(DenseRelationship):
 
     def probes(self, count: int, rng: np.random.Generator) -> Array:
         # A pass through a few of the markers is cheap, and already shows the families and breeds.
-        W, columns = self.weighted(self.code(self.genotypes)), super().probes(count, rng)
-        if W.shape[1] >= _THINNING * 2 * count:
-            for first in range(_PROBE_PASSES):
-                thinned = W.part(np.arange(first, W.shape[1], _THINNING))
-                columns = thinned.dot(thinned.rdot(columns))
-                columns = columns @ orthonormal(columns.T @ columns, _LOST_IN_ROUNDING)
+        W, plain = self.weighted(self.code(self.genotypes)), super().probes(count, rng)
+        if W.shape[1] < _THINNING * 2 * count:
+            return plain
+        columns = plain
+        for first in range(_PROBE_PASSES):
+            thinned = W.part(np.arange(first, W.shape[1], _THINNING))
+            product = thinned.dot(thinned.rdot(columns))
+            found = product @ orthonormal(product.T @ product, _LOST_IN_ROUNDING)
+            # These markers may span fewer directions than all do, as when few have weight.
+            columns = np.hstack([found, plain[:, found.shape[1] :] / len(self) ** 0.5])
         return columns
 
     def prepare_for_many_products(self) -> None:

@@ -77,7 +77,7 @@ def _not_converged(done: int, limit: int, length: float, tolerance: float) -> In
         ".",
     )
 
-# %% ../../../nbs/library/solvers/iteration/35_iterative.ipynb #122e1727
+# %% ../../../nbs/library/solvers/iteration/35_iterative.ipynb #ea006cb9
 def times(K: Relationship, x: Array, accuracy: float = 0) -> Array:
     "K @ x for levels x k x columns, to about this relative `accuracy`."
     return K.rough_dot(x.reshape(len(K), -1), accuracy).reshape(x.shape)
@@ -122,7 +122,7 @@ class Equations:
     def solve(self, y: Array, x: Array, tolerance: float, rough: bool = False) -> Solved:
         """Improve the unknowns x in place, for the deviations y.
 
-        A `rough` solution reads markers in single precision, and its residual is not checked.
+        A `rough` solution takes no product beyond single precision, and its residual is not checked.
         """
         pedigree = self.pedigree
         if not pedigree.exact:

@@ -50,13 +50,10 @@ def simulate(model: Model, covariances: Covariances, count: int, seed: list[int]
         records += term.design @ effects.reshape(-1, count)
     return records
 
-# %% ../../../nbs/library/solvers/iteration/40_sampled.ipynb #905628e6
+# %% ../../../nbs/library/solvers/iteration/40_sampled.ipynb #fa1dcc0f
 DRAWS = 31  # with the real records, two lines of the cache
 TOLERANCE = 0.05
-PROJECTION, ROUGHEST_PROJECTION = (
-    1e-3,
-    0.03,
-)  # relative tolerances for the average information, which steers the steps
+PROJECTION, ROUGHEST_PROJECTION = 1e-3, 0.03  # relative tolerances for the average information
 BATCH = 16
 
 

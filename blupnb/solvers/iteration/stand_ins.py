@@ -76,7 +76,7 @@ class PedigreeEquations:
         found = [term.sampling_terms(v) for term, v in zip(self.terms, effects, strict=True)]
         return _joined(found, found[0])
 
-# %% ../../../nbs/library/solvers/iteration/33_stand_ins.ipynb #4bc4eecc
+# %% ../../../nbs/library/solvers/iteration/33_stand_ins.ipynb #6bfd2081
 ROUGHNESS, MOST_ROUNDS = 0.03, 100  # any rougher, and the solver needs more rounds of its own
 
 
@@ -88,7 +88,7 @@ class Guide:
         self.m, self.direction = np.zeros((2, pedigree.size, *columns))
 
     def residuals(self, r: Array, roughness: float = ROUGHNESS) -> Array:
-        "Roughly (I + BB')^-1 r, up to a factor."
+        "Roughly (I + BB')^-1 r, over the length of r. Conjugate gradients need only its direction."
         with blas_threads(False):  # its idle threads would spin while the markers are read
             return in_groups(
                 lambda columns: self._improve(self.m[..., columns], r[..., columns], roughness), r
