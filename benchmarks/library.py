@@ -25,7 +25,8 @@ def _arguments(data, files, options):
 
 
 def _answers(clock, result, ebv):
-    clock.measured["note"] = result.method + ("; approximate reliabilities" * ("reliability_method" in ebv))
+    remarks = [line.strip() for line in result.summary().splitlines() if "mean absolute error" in line]
+    clock.measured["note"] = "; ".join([result.method, *remarks])
     answers = by_id(ebv, "ebv", *([] if "reliability_method" in ebv else ["reliability"]))
     if result.parameters:
         matrices = [np.asarray(result.variances[term]).ravel() for term in sorted(result.variances)]

@@ -101,11 +101,11 @@ def _checks(responses: Responses, diagonal: Array, count: int, rng: np.random.Ge
         checks.append(Check(who, levels, coefficients, responses.exact_reliabilities(levels, coefficients)))
     return checks
 
-# %% ../../nbs/library/reliability/30_approximate.ipynb #d19a4770
+# %% ../../nbs/library/reliability/30_approximate.ipynb #87856546
 GOAL = 0.015  # the mean absolute error on each sample
 CHEAP_CELLS = 500_000  # draws times their length, below which more of them cost next to nothing
 FEWEST_DRAWS, FEWEST_CHECKS, MOST_AT_FIRST, MOST_DRAWS = 16, 32, 256, 2048
-DRAW_TOLERANCE = 0.02  # of a solve's residual, for each effect
+DRAW_TOLERANCE = 0.01  # of a solve's residual, for each effect
 NO_VARIANCE = 1e-12
 
 
