@@ -101,7 +101,7 @@ def _checks(responses: Responses, diagonal: Array, count: int, rng: np.random.Ge
         checks.append(Check(who, levels, coefficients, responses.exact_reliabilities(levels, coefficients)))
     return checks
 
-# %% ../../nbs/library/reliability/30_approximate.ipynb #87856546
+# %% ../../nbs/library/reliability/30_approximate.ipynb #e0776d40
 GOAL = 0.015  # the mean absolute error on each sample
 CHEAP_CELLS = 500_000  # draws times their length, below which more of them cost next to nothing
 FEWEST_DRAWS, FEWEST_CHECKS, MOST_AT_FIRST, MOST_DRAWS = 16, 32, 256, 2048
@@ -127,9 +127,8 @@ def _by_sampling(
     features = _features(responses, diagonal, S, rng)
     checks = _checks(responses, diagonal, max(affordable // 2, FEWEST_CHECKS), rng)
     draws, rest = Draws(features.guess), 1 - features.shared_share[:, None, None]
-    at_first = FEWEST_DRAWS * max(
-        1, round(affordable / FEWEST_DRAWS)
-    )  # markers serve that many at the price of two
+    # A pass through the markers costs no more for FEWEST_DRAWS columns than for two.
+    at_first = FEWEST_DRAWS * max(1, round(affordable / FEWEST_DRAWS))
     with progress("Calibrating reliabilities", unit="draws") as bar:
         while True:
             for batch in responses.batches(max(draws.count, at_first)):

@@ -18,7 +18,7 @@ from ..solvers.base import Solution
 from ..support.kernels import Array
 from ..support.spans import spans
 
-# %% ../../nbs/library/reliability/20_responses.ipynb #7a5a4625
+# %% ../../nbs/library/reliability/20_responses.ipynb #292b494f
 BATCH_CELLS, BATCH_COLUMNS = 2**24, 256  # the most that is solved for at once
 EXACT = 0.05  # the bound on a solve's residual. An explained variance errs by at most its square
 ACCURACY = 1e-4  # of a product with K
@@ -43,9 +43,8 @@ class Responses:
     def to(self, v: Array, tolerance: float) -> Array:
         "The predictions of the effects v, from records that are those effects and nothing else."
         weights = self.term.design.T @ self.solution.project_within(self._records(v), tolerance)
-        return self.K.rough_dot((self.L.T @ weights.reshape(v.shape)).reshape(len(v), -1), ACCURACY).reshape(
-            v.shape
-        )
+        rescaled = (self.L.T @ weights.reshape(v.shape)).reshape(len(v), -1)
+        return self.K.rough_dot(rescaled, ACCURACY).reshape(v.shape)
 
     def explained(self, S: Array) -> Array:
         "What the records explain of effects with the covariance SS', as levels x k x k."

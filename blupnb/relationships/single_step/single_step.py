@@ -58,7 +58,7 @@ def _compare(
         judge_agreement(found, markers.genotypes.shape[1])
     return found, parentage, notes
 
-# %% ../../../nbs/library/relationships/single_step/20_single_step.ipynb #ec130187
+# %% ../../../nbs/library/relationships/single_step/20_single_step.ipynb #25263848
 _DRAW_ACCURACY = 1e-4
 
 
@@ -127,12 +127,12 @@ class SingleStep(Relationship):
         padded[self.genotyped] = t
         return self.additive.dot(padded)
 
-    def imputed(self, x: Array) -> Array:
-        return self.by_pedigree(self.a22_inverse.dot(x))
+    def imputed(self, x: Array, accuracy: float = 0) -> Array:
+        return self.by_pedigree(self.a22_inverse.dot(x, accuracy))
 
-    def on_genotyped(self, x: Array) -> Array:
+    def on_genotyped(self, x: Array, accuracy: float = 0) -> Array:
         "The t for which G* t is the genotyped animals' part of H x."
-        return self.a22_inverse.dot(self.additive.dot(x)[self.genotyped])
+        return self.a22_inverse.dot(self.additive.dot(x)[self.genotyped], accuracy)
 
     def excess(self, t: Array, accuracy: float = 0) -> Array:
         "A22^-1 (G* - A22) t."
@@ -144,16 +144,15 @@ class SingleStep(Relationship):
         return self.rough_dot(x, 0)
 
     def rough_dot(self, x: Array, accuracy: float) -> Array:
-        t = self.a22_inverse.dot(self.additive.dot(x)[self.genotyped], accuracy)
         shifted = np.array(x, float)
-        shifted[self.genotyped] += self.excess(t, accuracy)
+        shifted[self.genotyped] += self.excess(self.on_genotyped(x, accuracy), accuracy)
         return self.additive.dot(shifted)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         constant, genomic, pedigree = np.sqrt(self.mixture)
         polygenic, a = self.additive.draw(count, rng)[self.genotyped], self.additive.draw(count, rng)
         u2 = constant * rng.standard_normal(count) + genomic * self.G.draw(count, rng) + pedigree * polygenic
-        return a + self.by_pedigree(self.a22_inverse.dot(u2 - a[self.genotyped], _DRAW_ACCURACY))
+        return a + self.imputed(u2 - a[self.genotyped], _DRAW_ACCURACY)
 
     def block(self, rows: Array, columns: Array) -> Array:
         require_dense(len(rows), len(columns))
