@@ -76,7 +76,7 @@ class PedigreeEquations:
         found = [term.sampling_terms(v) for term, v in zip(self.terms, effects, strict=True)]
         return _joined(found, found[0])
 
-# %% ../../../nbs/library/solvers/iteration/33_stand_ins.ipynb #6bfd2081
+# %% ../../../nbs/library/solvers/iteration/33_stand_ins.ipynb #66ee884e
 ROUGHNESS, MOST_ROUNDS = 0.03, 100  # any rougher, and the solver needs more rounds of its own
 
 
